@@ -13,8 +13,21 @@ use crate::{
     snapshot::{Job, JobState, Node},
 };
 
-/// The claim that the node should have had. Its Job's outcome is left to the usual path.
-pub(super) fn adopt(rollout: &Rollout, node: &Node) -> Option<Claim> {
+pub(super) struct Adopted {
+    /// The claim that the node should have had. Its Job's outcome is left to the usual path.
+    pub claim: Claim,
+    /// Our own finished work lacks a claim only because its node was released.
+    was_released: bool,
+}
+
+impl Adopted {
+    /// A release undid our cordon, so one that is there now is somebody else's.
+    pub fn owns_cordon(&self) -> bool {
+        self.claim.cordons && !self.was_released
+    }
+}
+
+pub(super) fn adopt(rollout: &Rollout, node: &Node) -> Option<Adopted> {
     if let Some(claim) = node.claim(&rollout.key) {
         if rollout.job_of(claim, node, &rollout.context.snapshot.jobs).is_some() {
             return None;
@@ -23,7 +36,7 @@ pub(super) fn adopt(rollout: &Rollout, node: &Node) -> Option<Claim> {
         let mut jobs = rollout.open_jobs.iter();
         let active =
             jobs.find(|job| job.state == JobState::Active && !job.deleting && job.is_on(node))?;
-        return Some(claim_for(rollout, active, node));
+        return Some(Adopted { claim: claim_for(rollout, active, node), was_released: false });
     }
     let stored_hash = rollout.plan.map(|plan| &plan.status.latest_hash);
     let newest = rollout.jobs_for(node).filter(|job| job.is_on(node)).max_by_key(|job| {
@@ -42,10 +55,9 @@ pub(super) fn adopt(rollout: &Rollout, node: &Node) -> Option<Claim> {
         }
         JobState::Paused | JobState::Abandoned => false,
     };
-    // Our own finished Job has no claim because its node was released, which undid our cordon.
-    let cordons = job.cordons && !(job.is_finished() && job.node_uid.is_some());
+    let was_released = job.is_finished() && job.node_uid.is_some();
     (unfinished_business && !job.deleting)
-        .then(|| Claim { cordons, ..claim_for(rollout, job, node) })
+        .then(|| Adopted { claim: claim_for(rollout, job, node), was_released })
 }
 
 pub(super) fn claim_for(rollout: &Rollout, job: &Job, node: &Node) -> Claim {
@@ -69,7 +81,7 @@ pub(super) fn claim_for(rollout: &Rollout, job: &Job, node: &Node) -> Claim {
 }
 
 /// A failure whose Job has expired lives on only in the Plan's status.
-fn expired_failure(rollout: &Rollout, node: &Node) -> Option<Claim> {
+fn expired_failure(rollout: &Rollout, node: &Node) -> Option<Adopted> {
     let target = rollout.target.as_ref()?;
     let status = &target.plan.status;
     let failed = status.condition(COMPLETE).filter(|condition| condition.reason == JOB_FAILED)?;
@@ -88,10 +100,10 @@ fn expired_failure(rollout: &Rollout, node: &Node) -> Option<Claim> {
     } else {
         return None;
     };
-    // Our own status can lag behind a release, which undid our cordon. Any other is not ours to take.
+    // The status is our own, and lags behind a release, if we have recorded its revision.
     let mut recorded = target.plan.history.iter().filter_map(|history| history.revisions.last());
-    let is_our_status = recorded.any(|revision| revision.hash == status.latest_hash);
-    Some(Claim {
+    let was_released = recorded.any(|revision| revision.hash == status.latest_hash);
+    let claim = Claim {
         phase,
         job,
         version: status.latest_version.clone(),
@@ -99,9 +111,10 @@ fn expired_failure(rollout: &Rollout, node: &Node) -> Option<Claim> {
         spec: target.plan.fingerprint.clone(),
         since: at,
         ttl_seconds: 0,
-        cordons: target.spec.cordons() && !is_our_status,
+        cordons: target.spec.cordons(),
         exclusive: target.spec.raw.exclusive,
         retries: 0,
         reboot: None,
-    })
+    };
+    Some(Adopted { claim, was_released })
 }

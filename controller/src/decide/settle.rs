@@ -7,7 +7,7 @@ use std::{
 
 use super::{
     Effect, Event, JobEnd, NodeState, Step, Wait,
-    adopt::adopt,
+    adopt::{Adopted, adopt},
     advance::{JOB_FAILED, Next, advance},
     cordon::{Change, record},
     gates::Gates,
@@ -66,8 +66,9 @@ pub(super) fn settle<'a>(rollout: &Rollout<'a>, gates: &Gates) -> Settled<'a> {
             continue;
         }
         let adopted = adopt(rollout, node);
-        let adopts_cordon = adopted.as_ref().is_some_and(|claim| claim.cordons);
-        if let Some(claim) = adopted.or_else(|| node.claim(&rollout.key).cloned()) {
+        let adopts_cordon = adopted.as_ref().is_some_and(Adopted::owns_cordon);
+        let claim = adopted.map(|it| it.claim).or_else(|| node.claim(&rollout.key).cloned());
+        if let Some(claim) = claim {
             claimed_jobs.extend(
                 rollout.job_of(&claim, node, &rollout.context.snapshot.jobs).map(|job| &job.name),
             );

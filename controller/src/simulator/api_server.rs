@@ -82,7 +82,8 @@ pub(super) fn write(
                 node.cordon.take_if(|_| patch.uncordon);
             });
             let after = node.as_ref().and_then(|node| node.claim(&key));
-            if before.is_none() && after.is_some() {
+            if before.is_none() && after.is_some_and(|claim| !cluster.jobs.contains_key(&claim.job))
+            {
                 referee.node_claimed(plan, uid);
             }
             if before.is_some_and(|before| is_lost(cluster, snapshot, plan, &before, after))
