@@ -9,7 +9,7 @@ use chrono::{DateTime, TimeDelta, Utc};
 
 use super::{
     Effect, NodeReport, NodeState, Step, Wait,
-    gates::{Gates, budget::Tally, health::Health, pre_pull::Pulls, steps::Steps},
+    gates::{Gates, budget::Tally, health::Health, pool::Pool, pre_pull::Pulls, steps::Steps},
     launch::launch,
     rollout::{Rollout, Standing, Target},
     settle::{Holder, Settled},
@@ -52,7 +52,7 @@ pub(super) struct Admitted<'a> {
 
 pub(super) fn admit<'a>(
     rollout: &Rollout<'a>,
-    all: &[Rollout<'a>],
+    pools: &[Pool<'a, '_>],
     gates: &Gates,
     settled: Settled<'a>,
     ledger: &mut Ledger<'a>,
@@ -70,7 +70,7 @@ pub(super) fn admit<'a>(
     let health = Health::of(rollout, !settled.released.is_empty());
     let steps = Steps::of(rollout, target, &settled, &health);
     let mut needs_health = steps.needs_health;
-    let mut budgets = Tally::all(rollout, all, &settled, ledger);
+    let mut budgets = Tally::all(rollout, pools, &settled, ledger);
     // Nodes that keep a slot share the concurrency too, which may since have been lowered.
     let mut taken = settled.holders.len() + settled.strays.len();
     let mut at_work = taken - settled.holders.values().filter(|holder| holder.needs_job()).count();
@@ -121,37 +121,32 @@ fn no_longer_due(rollout: &Rollout, node: &Node, holds_slot: bool) -> Option<Arc
 
 /// Every selected or held node, before this pass starts any.
 fn reports(rollout: &Rollout, settled: &Settled) -> Vec<NodeReport> {
-    let mut holders = settled.holders.values().peekable();
-    let mut released = settled.released.iter().peekable();
-    let held = |holder: &Holder| NodeReport {
-        node: holder.node.clone(),
-        state: holder.state.clone(),
-        holds_slot: true,
+    let state_of = |standing| match standing {
+        Standing::Due => NodeState::Queued,
+        Standing::Disabled => NodeState::Disabled,
+        _ => NodeState::Done,
     };
-    let mut reports = Vec::with_capacity(rollout.selected.len());
-    // All three are sorted by name, so one merging walk does.
-    for &(node, mut standing) in &rollout.selected {
-        let mut is_held = false;
-        while let Some(holder) = holders.next_if(|holder| holder.node.name <= node.name) {
-            is_held = holder.node.name == node.name;
-            reports.push(held(holder));
+    let selected = rollout.selected.iter().map(|&(node, standing)| NodeReport {
+        node: node.clone(),
+        state: state_of(standing),
+        holds_slot: false,
+    });
+    let mut reports = Vec::from_iter(selected);
+    let place = |reports: &[NodeReport], name: &str| {
+        reports.binary_search_by(|report| report.node.name.as_str().cmp(name))
+    };
+    for (name, afterwards) in &settled.released {
+        if let Ok(index) = place(&reports, name) {
+            reports[index].state = state_of(*afterwards);
         }
-        while let Some((name, afterwards)) =
-            released.next_if(|(name, _)| **name <= node.name.as_str())
-        {
-            if *name == node.name {
-                standing = *afterwards;
-            }
-        }
-        let state = match standing {
-            _ if is_held => continue,
-            Standing::Due => NodeState::Queued,
-            Standing::Disabled => NodeState::Disabled,
-            _ => NodeState::Done,
-        };
-        reports.push(NodeReport { node: node.clone(), state, holds_slot: false });
     }
-    reports.extend(holders.map(held));
+    for (name, Holder { node, state, .. }) in &settled.holders {
+        let held = NodeReport { node: Arc::clone(node), state: state.clone(), holds_slot: true };
+        match place(&reports, name) {
+            Ok(index) => reports[index] = held,
+            Err(index) => reports.insert(index, held),
+        }
+    }
     reports
 }
 

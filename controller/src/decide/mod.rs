@@ -38,7 +38,10 @@ use url::Url;
 
 use self::{
     admit::{Admitted, Ledger},
-    gates::health::{self, Health},
+    gates::{
+        health::{self, Health},
+        pool::Pool,
+    },
     review::Review,
     rollout::Rollout,
 };
@@ -119,10 +122,11 @@ pub(crate) fn decide(snapshot: &Snapshot, settings: &Settings, now: DateTime<Utc
     let reviews = &review_all(snapshot);
     let context = Context { snapshot, settings, reviews, now };
     let rollouts = Rollout::survey_all(context);
+    let pools = Pool::all(context, &rollouts);
     let mut ledger = Ledger::default();
     let mut decision = Decision::default();
     for rollout in &rollouts {
-        decide_plan(rollout, &rollouts, &mut ledger, &mut decision);
+        decide_plan(rollout, &rollouts, &pools, &mut ledger, &mut decision);
     }
     decision.policies = reviews
         .iter()
@@ -134,13 +138,14 @@ pub(crate) fn decide(snapshot: &Snapshot, settings: &Settings, now: DateTime<Utc
 fn decide_plan<'a>(
     rollout: &Rollout<'a>,
     all: &[Rollout<'a>],
+    pools: &[Pool<'a, '_>],
     ledger: &mut Ledger<'a>,
     decision: &mut Decision,
 ) {
     let gates = gates::Gates::of(rollout, all);
     let settled = settle::settle(rollout, &gates);
     let spent_checks = health::checks(rollout).filter(|_| !settled.released.is_empty()).collect();
-    let mut admitted = admit::admit(rollout, all, &gates, settled, ledger);
+    let mut admitted = admit::admit(rollout, pools, &gates, settled, ledger);
     let (status, events) = status::next(rollout, &admitted);
     let stages = stages(rollout, &mut admitted, &status, events);
     decision.checks.extend(health::checks(rollout).filter(|_| admitted.health.is_some()));

@@ -70,11 +70,7 @@ pub(super) enum Standing {
 impl<'a> Rollout<'a> {
     pub fn survey_all(context: Context<'a>) -> Vec<Self> {
         let Context { snapshot, settings, .. } = context;
-        let marked = snapshot
-            .nodes
-            .values()
-            .filter(|node| node.progress.is_err() || node.claims().next().is_some());
-        let marked: Vec<&Arc<Node>> = marked.collect();
+        let marked = Vec::from_iter(snapshot.nodes.values().filter(|node| node.is_marked()));
         let mut open_jobs: BTreeMap<&str, Vec<&Job>> = BTreeMap::new();
         for job in snapshot.jobs.values().filter(|job| !job.plan.is_empty()) {
             if !matches!(job.state, JobState::Complete { .. })
@@ -96,12 +92,17 @@ impl<'a> Rollout<'a> {
             .chain(claiming)
             .chain(snapshot.in_doubt.values().map(String::as_str))
             .collect();
-        names
+        let mut all: Vec<Self> = names
             .into_iter()
             .map(|name| {
                 Self::survey(context, name, &marked, open_jobs.remove(name).unwrap_or_default())
             })
-            .collect()
+            .collect();
+        // One walk for all Plans, because fetching a node's labels costs more than matching them.
+        for node in snapshot.nodes.values() {
+            all.iter_mut().for_each(|rollout| rollout.select(node));
+        }
+        all
     }
 
     fn survey(
@@ -117,7 +118,7 @@ impl<'a> Rollout<'a> {
             Ok(aimed) => (None, aimed.unwrap_or_default()),
             Err(invalid) => (Some(invalid), Default::default()),
         };
-        let mut rollout = Self {
+        Self {
             marked: marked
                 .iter()
                 .copied()
@@ -135,21 +136,14 @@ impl<'a> Rollout<'a> {
             resolution,
             target,
             open_jobs,
-        };
-        if rollout.target.is_some() {
-            let standings = context
-                .snapshot
-                .nodes
-                .values()
-                .filter_map(|node| Some((node, rollout.if_selected(node)?)));
-            rollout.selected = standings.collect();
-            rollout.desired = rollout
-                .selected
-                .iter()
-                .filter(|(_, standing)| *standing != Standing::Disabled)
-                .count();
         }
-        rollout
+    }
+
+    fn select(&mut self, node: &'a Arc<Node>) {
+        if let Some(standing) = self.if_selected(node) {
+            self.selected.push((node, standing));
+            self.desired += usize::from(standing != Standing::Disabled);
+        }
     }
 
     pub fn standing(&self, node: &Node) -> Standing {
@@ -163,8 +157,8 @@ impl<'a> Rollout<'a> {
 
     fn if_selected(&self, node: &Node) -> Option<Standing> {
         let target = self.target.as_ref()?;
-        let selected = target.spec.node_selector.as_ref()?.matches(&node.labels)
-            && node.labels.get(keys::HOSTNAME).is_some();
+        let selected =
+            target.spec.node_selector.as_ref()?.matches(&node.labels) && node.labels.has_hostname();
         selected.then(|| match node.labels.get(&self.label) {
             Some(keys::DISABLED) => Standing::Disabled,
             Some(hash) if hash == target.hash => Standing::Done,

@@ -86,7 +86,7 @@ fn why_not_listed(
             }
             None => format!("The selector wants {term}, and the node has no such label"),
         },
-        Some(Some(None)) if node.labels.get(keys::HOSTNAME).is_none() => {
+        Some(Some(None)) if !node.labels.has_hostname() => {
             format!("The node lacks the label {}", keys::HOSTNAME)
         }
         _ => {

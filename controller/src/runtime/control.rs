@@ -123,16 +123,19 @@ impl Controller {
 
     async fn take_in_one(&mut self) -> bool {
         tokio::select! {
-                    Some(update) = self.watches.next() => self.watches.apply(update, &mut self.snapshot),
-                    Some((plan, answer)) = self.pollers.next() => {
-                        self.health.metrics.channel_answered(&plan, &answer.reply);
-                        self.snapshot.answers.insert(plan, answer.clone()) != Some(answer) }
-                    (check, finding) = self.probers.next() => {
-                        finding.problem.iter().for_each(|problem| tracing::debug!(problem, "a health check fails"));
-        self.snapshot.put_finding(check, finding);
-                        true
-                    }
+            Some(update) = self.watches.next() => self.watches.apply(update, &mut self.snapshot),
+            Some((plan, answer)) = self.pollers.next() => {
+                self.health.metrics.channel_answered(&plan, &answer.reply);
+                self.snapshot.answers.insert(plan, answer.clone()) != Some(answer)
+            }
+            (check, finding) = self.probers.next() => {
+                if let Some(problem) = &finding.problem {
+                    tracing::debug!(problem, "a health check fails");
                 }
+                self.snapshot.put_finding(check, finding);
+                true
+            }
+        }
     }
 
     /// Returns when the next pass is due if nothing changes before.

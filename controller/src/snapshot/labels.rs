@@ -2,25 +2,35 @@
 
 use std::collections::BTreeMap;
 
+use crate::api::keys;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Labels {
     text: Box<str>,
     /// For each label, where in `text` its key starts, its value starts and its value ends.
     spans: Box<[[u32; 3]]>,
+    /// Each pass asks these two of every node, and reading `text` is a cache miss.
+    has_hostname: bool,
+    is_windows: bool,
 }
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&str> {
         // Most keys differ in length, which is seen without touching the text.
-        let mut same_length =
-            self.spans.iter().filter(|[start, middle, _]| (middle - start) as usize == key.len());
-        let [_, middle, end] =
-            same_length.find(|[start, middle, _]| self.slice(*start, *middle) == Some(key))?;
-        self.slice(*middle, *end)
+        let mut spans = self.spans.iter().map(|span| span.map(|at| at as usize));
+        let [_, middle, end] = spans.find(|&[start, middle, _]| {
+            middle - start == key.len()
+                && self.text.as_bytes().get(start..middle) == Some(key.as_bytes())
+        })?;
+        self.text.get(middle..end)
     }
 
-    fn slice(&self, start: u32, end: u32) -> Option<&str> {
-        self.text.get(start as usize..end as usize)
+    pub fn has_hostname(&self) -> bool {
+        self.has_hostname
+    }
+
+    pub fn is_windows(&self) -> bool {
+        self.is_windows
     }
 }
 
@@ -35,7 +45,12 @@ impl<'a> FromIterator<(&'a str, &'a str)> for Labels {
             .into_iter()
             .map(|(key, value)| [append(""), append(key), append(value)])
             .collect();
-        Self { text: text.as_str().into(), spans }
+        let labels = Self { text: text.as_str().into(), spans, ..Self::default() };
+        Self {
+            has_hostname: labels.get(keys::HOSTNAME).is_some(),
+            is_windows: labels.get(keys::OS) == Some("windows"),
+            ..labels
+        }
     }
 }
 

@@ -44,7 +44,12 @@ impl Node {
     }
 
     pub fn is_windows(&self) -> bool {
-        self.labels.get(keys::OS) == Some("windows")
+        self.labels.is_windows()
+    }
+
+    /// Whether it has a claim, or a progress that cannot be read.
+    pub fn is_marked(&self) -> bool {
+        !self.progress.as_ref().is_ok_and(|progress| progress.plans.is_empty())
     }
 
     /// Every Plan's claim, by `<namespace>/<plan>`.

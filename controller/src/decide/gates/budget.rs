@@ -9,18 +9,15 @@ use std::{
     sync::Arc,
 };
 
+use super::pool::Pool;
 use crate::{
     api::progress::Phase,
     decide::{Wait, admit::Ledger, rollout::Rollout, settle::Settled, status::some_of},
-    policy::Budget,
-    snapshot::{JobState, Node, Policy},
+    snapshot::Node,
 };
 
 pub(in crate::decide) struct Tally<'a, 'b> {
-    policy: &'a Policy,
-    budget: &'a Budget,
-    governed: Vec<&'b Rollout<'a>>,
-    limit: usize,
+    pool: &'b Pool<'a, 'b>,
     /// By the node's name, or by the Job's if that is all that is known.
     out: BTreeMap<&'a str, Absence<'a>>,
     /// The same for each of thousands of waiting nodes, so they are worked out once.
@@ -51,39 +48,22 @@ enum Cause<'a> {
 impl<'a, 'b> Tally<'a, 'b> {
     pub fn all(
         rollout: &Rollout<'a>,
-        all: &'b [Rollout<'a>],
+        pools: &'b [Pool<'a, 'b>],
         settled: &Settled<'a>,
         ledger: &Ledger<'a>,
     ) -> Vec<Self> {
-        let budgets = rollout
-            .governance
-            .policies
-            .iter()
-            .filter_map(|(policy, rules)| Some((*policy, rules.budget.as_ref()?)));
-        let tally = |(policy, budget): (&'a Policy, &'a Budget)| {
-            let governed = all.iter().filter(|other| policy.scope.includes(other.name)).collect();
+        let tally = |pool| {
             let (out, zones, wait) = Default::default();
-            let mut tally = Self { policy, budget, governed, limit: 0, out, zones, wait };
-            tally.count(rollout, all, settled, ledger);
+            let mut tally = Self { pool, out, zones, wait };
+            tally.count(rollout, settled, ledger);
             tally
         };
-        budgets.map(tally).collect()
+        pools.iter().filter(|pool| pool.policy.scope.includes(rollout.name)).map(tally).collect()
     }
 
-    fn count(
-        &mut self,
-        rollout: &Rollout<'a>,
-        all: &[Rollout<'a>],
-        settled: &Settled<'a>,
-        ledger: &Ledger<'a>,
-    ) {
-        let snapshot = rollout.context.snapshot;
-        let mut size = 0;
-        for node in snapshot.nodes.values() {
-            if !self.covers(node) {
-                continue;
-            }
-            size += 1;
+    fn count(&mut self, rollout: &Rollout<'a>, settled: &Settled<'a>, ledger: &Ledger<'a>) {
+        let pool = self.pool;
+        for node in &pool.troubled {
             // This Plan's starts come after its releases, and only if those succeed.
             let released =
                 settled.released.contains_key(node.name.as_str()).then_some(rollout.key.as_str());
@@ -91,23 +71,10 @@ impl<'a, 'b> Tally<'a, 'b> {
                 self.add(node, cause);
             }
         }
-        self.limit = self.budget.max_unavailable.of(size);
-
-        let jobs = all
-            .iter()
-            .flat_map(|other| &other.open_jobs)
-            .filter(|job| job.state == JobState::Active || job.is_busy(false));
-        let jobs = jobs.map(|job| (job.node.as_str(), job.plan.as_str()));
-        let claimed = |job: &str| rollout_claims(all).any(|claimed| claimed == job);
-        let in_doubt = snapshot
-            .in_doubt
-            .iter()
-            .filter(|(job, _)| !claimed(job))
-            .map(|(job, plan)| (job.as_str(), plan.as_str()));
-        for (name, plan) in jobs.chain(in_doubt).chain(ledger.started.iter().copied()) {
-            match snapshot.nodes.get(name) {
+        for &(name, plan) in pool.at_work.iter().chain(&ledger.started) {
+            match rollout.context.snapshot.nodes.get(name) {
                 Some(node) => self.take(node, plan),
-                None if self.policy.scope.includes(plan) => {
+                None if pool.policy.scope.includes(plan) => {
                     self.out.insert(name, Absence { zone: None, cause: Cause::AtWork { plan } });
                 }
                 None => {}
@@ -115,35 +82,20 @@ impl<'a, 'b> Tally<'a, 'b> {
         }
     }
 
-    fn covers(&self, node: &Node) -> bool {
-        let is_its = |rollout: &&Rollout| {
-            let selector =
-                rollout.plan.and_then(|plan| plan.spec.as_ref().ok()?.node_selector.as_ref());
-            // An invalid Plan may select any node.
-            let selects = selector.map_or(
-                rollout.plan.is_some_and(|plan| plan.spec.is_err()) && !is_well(node),
-                |it| it.matches(&node.labels),
-            );
-            selects || node.claim(&rollout.key).is_some()
-        };
-        self.budget.nodes.as_ref().map_or_else(
-            || self.governed.iter().any(is_its),
-            |selector| selector.matches(&node.labels),
-        )
-    }
-
     pub fn has_zones(&self) -> bool {
-        self.budget.topology_key.is_some()
+        self.pool.budget.topology_key.is_some()
     }
 
     /// `None` without a topology key. Nodes that lack the label are one zone.
     pub fn zone(&self, node: &'a Node) -> Option<&'a str> {
-        Some(node.labels.get(self.budget.topology_key.as_ref()?).unwrap_or_default())
+        Some(node.labels.get(self.pool.budget.topology_key.as_ref()?).unwrap_or_default())
     }
 
     pub fn take(&mut self, node: &'a Node, plan: &'a str) {
         // A Job can outlast both its node's claim and its node's place in the selector.
-        if self.covers(node) || (self.budget.nodes.is_none() && self.policy.scope.includes(plan)) {
+        if self.pool.covers(node)
+            || (self.pool.budget.nodes.is_none() && self.pool.policy.scope.includes(plan))
+        {
             self.add(node, Cause::AtWork { plan });
         }
     }
@@ -160,13 +112,14 @@ impl<'a, 'b> Tally<'a, 'b> {
             let others = self.out.iter().filter(|(name, it)| {
                 **name != node.name && !matches!(it.cause, Cause::Held { .. })
             });
-            others.clone().count() < self.limit && others.clone().all(|(_, it)| it.zone == zone)
+            others.clone().count() < self.pool.limit
+                && others.clone().all(|(_, it)| it.zone == zone)
         } else {
             let zones = self.zones.get_or_init(|| self.out.values().map(|it| it.zone).collect());
-            self.out.len() + usize::from(own.is_none()) <= self.limit
+            self.out.len() + usize::from(own.is_none()) <= self.pool.limit
                 && zones.iter().all(|other| *other == zone)
         };
-        (!fits && self.covers(node))
+        (!fits && self.pool.covers(node))
             .then(|| self.wait.get_or_init(|| Arc::new(self.explain())).clone())
     }
 
@@ -186,6 +139,7 @@ impl<'a, 'b> Tally<'a, 'b> {
             format!(", and {}", some_of(&causes, ", "))
         };
         let zones = self
+            .pool
             .budget
             .topology_key
             .as_ref()
@@ -193,20 +147,10 @@ impl<'a, 'b> Tally<'a, 'b> {
             .unwrap_or_default();
         let message = format!(
             "The budget of UpgradePolicy {} allows {} unavailable{zones}{causes}",
-            self.policy.name, self.limit
+            self.pool.policy.name, self.pool.limit
         );
         Wait::new("WaitingForBudget", message)
     }
-}
-
-fn is_well(node: &Node) -> bool {
-    node.ready && !node.cordoned
-}
-
-fn rollout_claims<'a>(all: &[Rollout<'a>]) -> impl Iterator<Item = &'a str> {
-    all.iter()
-        .flat_map(|rollout| rollout.marked.iter().filter_map(|node| node.claim(&rollout.key)))
-        .map(|claim| claim.job.as_str())
 }
 
 /// Why the node is unavailable, once the claim `released` is gone.

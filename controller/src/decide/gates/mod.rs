@@ -9,6 +9,7 @@ mod exclusive;
 pub(super) mod health;
 mod pause;
 mod placement;
+pub(super) mod pool;
 pub(super) mod pre_pull;
 mod schedule;
 mod skew;
@@ -19,6 +20,7 @@ use std::sync::Arc;
 
 use chrono::{DateTime, Utc};
 
+use self::skew::Skew;
 use super::{
     Wait,
     admit::Ledger,
@@ -30,7 +32,7 @@ use crate::snapshot::Node;
 pub(super) struct Gates<'a, 'b> {
     rollout: &'b Rollout<'a>,
     exclusive: exclusive::Rivals<'a>,
-    checks_skew: bool,
+    skew: Option<Skew<'b>>,
     /// The first closed gate among those that are the same for all nodes.
     closed: Option<Arc<Wait>>,
     /// When time alone will close one.
@@ -44,7 +46,7 @@ impl<'a, 'b> Gates<'a, 'b> {
         Self {
             rollout,
             exclusive: exclusive::Rivals::of(rollout, all),
-            checks_skew: skew::applies(rollout),
+            skew: Skew::of(rollout),
             open_until: passed.clone().unwrap_or_default(),
             closed: passed.err().map(Arc::new),
         }
@@ -55,7 +57,7 @@ impl<'a, 'b> Gates<'a, 'b> {
         let target = self.rollout.target.as_ref()?;
         self.closed.clone().or_else(|| {
             placement::check(target, node, self.rollout.context.settings)
-                .or_else(|| self.checks_skew.then(|| skew::check(&target.version, node))?)
+                .or_else(|| self.skew.as_ref()?.check(node))
                 .or_else(|| self.exclusive.check(self.rollout, node, holds_slot, ledger))
                 .map(Arc::new)
         })

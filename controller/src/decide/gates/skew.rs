@@ -1,5 +1,7 @@
 //! Kubernetes cannot go back, or skip a minor version.
 
+use std::{cell::RefCell, collections::BTreeMap};
+
 use tidegate_shared::version::Version;
 
 use crate::{
@@ -7,18 +9,32 @@ use crate::{
     snapshot::Node,
 };
 
-pub(super) fn applies(rollout: &Rollout) -> bool {
-    let mut scopes = rollout.governance.policies.iter().flat_map(|(_, rules)| &rules.skew);
-    scopes.any(|scope| scope.includes(rollout.name))
+pub(super) struct Skew<'a> {
+    version: &'a str,
+    /// By the kubelet's version, of which thousands of nodes have only a few.
+    problems: RefCell<BTreeMap<Box<str>, Option<&'static str>>>,
 }
 
-pub(super) fn check(version: &str, node: &Node) -> Option<Wait> {
-    let (name, kubelet) = (&node.name, &node.kubelet_version);
-    let problem = problem(kubelet, version)?;
-    Some(Wait::new(
-        "VersionSkew",
-        format!("Node {name} runs the kubelet {kubelet:.63}, and {version} {problem}"),
-    ))
+impl<'a> Skew<'a> {
+    /// `None` if no policy asks for it.
+    pub fn of(rollout: &'a Rollout) -> Option<Self> {
+        let version = &rollout.target.as_ref()?.version;
+        let mut scopes = rollout.governance.policies.iter().flat_map(|(_, rules)| &rules.skew);
+        let applies = scopes.any(|scope| scope.includes(rollout.name));
+        applies.then(|| Self { version, problems: RefCell::default() })
+    }
+
+    pub fn check(&self, node: &Node) -> Option<Wait> {
+        let (name, kubelet, version) = (&node.name, &node.kubelet_version, self.version);
+        let mut problems = self.problems.borrow_mut();
+        let problem = problems.get(kubelet).copied().unwrap_or_else(|| {
+            *problems.entry(kubelet.clone()).or_insert(problem(kubelet, version))
+        })?;
+        Some(Wait::new(
+            "VersionSkew",
+            format!("Node {name} runs the kubelet {kubelet:.63}, and {version} {problem}"),
+        ))
+    }
 }
 
 fn problem(from: &str, to: &str) -> Option<&'static str> {

@@ -169,16 +169,15 @@ fn census<'a>(
     settled: &Settled,
     first: &BTreeSet<String>,
 ) -> (Vec<&'a Node>, usize) {
-    let is_upgraded = |node: &&Node| {
+    let is_upgraded = |node: &Node, has_hash: bool| {
         let name = node.name.as_str();
-        settled.upgraded.contains(name)
-            || (node.labels.get(&rollout.label) == Some(&target.hash)
-                && !settled.holders.contains_key(name))
+        settled.upgraded.contains(name) || (has_hash && !settled.holders.contains_key(name))
     };
     let selected = rollout
         .selected
         .iter()
         .filter(|(_, standing)| *standing != Standing::Disabled)
+        .filter(|(node, standing)| is_upgraded(node, *standing == Standing::Done))
         .map(|&(node, _)| node.as_ref());
     let names: BTreeSet<&str> =
         first.iter().map(String::as_str).chain(settled.upgraded.iter().copied()).collect();
@@ -188,10 +187,10 @@ fn census<'a>(
         .map(Arc::as_ref);
     let mut upgraded: Vec<&Node> = known
         .filter(|node| rollout.standing(node) == Standing::NotSelected)
-        .filter(is_upgraded)
+        .filter(|node| is_upgraded(node, node.labels.get(&rollout.label) == Some(&target.hash)))
         .collect();
     let total = rollout.desired + upgraded.len();
-    upgraded.extend(selected.filter(is_upgraded));
+    upgraded.extend(selected);
     (upgraded, total)
 }
 
