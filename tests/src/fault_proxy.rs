@@ -22,6 +22,8 @@ pub enum Weather {
     Flaky,
     /// Watches end, and no new one is answered. Everything else works.
     NoWatches,
+    /// A request for one Job is passed on only when the weather changes.
+    SlowJobReads,
     /// Nothing is answered.
     CutOff,
 }
@@ -95,6 +97,9 @@ async fn relay(
         }
         // From a version so old that the API server itself declares the watch expired.
         url = format!("{}&resourceVersion=1", url.replace("resourceVersion=", "was="));
+    }
+    if method == Method::GET && uri.path().contains("/jobs/") {
+        let _ = weather.wait_for(|weather| *weather != Weather::SlowJobReads).await;
     }
     let is_flaky = *weather.borrow() == Weather::Flaky
         && method != Method::GET

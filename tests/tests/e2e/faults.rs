@@ -2,10 +2,12 @@
 
 use std::time::Duration;
 
+use chrono::Utc;
 use tidegate_tests::fault_proxy::{FaultProxy, Weather};
 
 use crate::prelude::*;
 
+const PROGRESS: &str = "tidegate.dev/progress";
 const NODES: [&str; 8] = ["a", "b", "c", "d", "e", "f", "g", "h"];
 
 /// Each node was upgraded exactly once, two at a time at most, and nothing of ours is left on it.
@@ -116,6 +118,33 @@ async fn throttling_conflicts_and_lost_replies_upgrade_no_node_twice() {
         "{:?}",
         proxy.faults()
     );
+}
+
+#[tokio::test]
+async fn a_job_found_missing_only_after_it_could_have_expired_does_not_run_again() {
+    let mut bed = Testbed::running(&["a"], Draining).await;
+    bed.add_plan("os", json!({})).await;
+    let view = bed.until(|view| view.is_cordoned("a")).await;
+    bed.controller = None;
+    bed.delete("jobs", name(view.job("os", "a"))).await;
+
+    // Its TTL ends after the controller has asked, and before the answer.
+    let proxy = FaultProxy::start(&bed.plane).await.unwrap();
+    proxy.set(Weather::SlowJobReads);
+    let expiry = Utc::now() + Duration::from_secs(5);
+    let node = bed.api.get(&bed.node_path("a")).await.unwrap();
+    let mut progress: Value =
+        serde_json::from_str(text(&node["metadata"]["annotations"][PROGRESS])).unwrap();
+    let claim = &mut progress["plans"][format!("{}/os", bed.namespace)];
+    (claim["since"], claim["ttlSeconds"]) = (json!(expiry - Duration::from_secs(60)), json!(60));
+    let annotations = json!({PROGRESS: progress.to_string()});
+    bed.patch_node("a", json!({"metadata": {"annotations": annotations}})).await;
+    bed.start_controller(&[("CONTROLLER_MASTER_URL", &proxy.url)]).await;
+    eventually("the expiry", async || Ok((Utc::now() > expiry).then_some(()))).await.unwrap();
+    proxy.set(Weather::Clear);
+
+    let view = bed.until(|view| view.reason("os") == "JobLost" || !view.jobs.is_empty()).await;
+    assert!(view.applying("os") == ["a"] && view.jobs.is_empty(), "{view}");
 }
 
 #[tokio::test]

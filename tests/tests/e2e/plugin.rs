@@ -38,6 +38,33 @@ async fn status_and_explain_give_each_nodes_reason() {
 }
 
 #[tokio::test]
+async fn the_named_context_decides_cluster_and_namespace_and_only_a_terminal_gets_colour() {
+    let bed = Testbed::running(&["a"], Succeeded).await;
+    bed.add_plan("os", json!({})).await;
+    bed.until(|view| view.is_complete("os", "v1")).await;
+    let admin = std::fs::read(bed.plane.admin_kubeconfig()).unwrap();
+    let mut config: Value = serde_json::from_slice(&admin).unwrap();
+    let mut ours = config["contexts"][0].clone();
+    (ours["name"], ours["context"]["namespace"]) = (json!("ours"), json!(bed.namespace));
+    let current = json!({"name": "current", "context": {"cluster": "absent", "user": "absent"}});
+    (config["contexts"], config["current-context"]) = (json!([current, ours]), json!("current"));
+    let sandbox = &bed.plane.sandbox;
+    let path = sandbox.write(&format!("{}.contexts", bed.namespace), config.to_string()).unwrap();
+
+    let on_a_terminal = |line: &str| {
+        let mut script = sandbox.command("script");
+        script.args(["--quiet", "--return", "--command", line, "/dev/null"]);
+        script.env("PLUGIN", built("kubectl-upgrade").unwrap());
+        output(script.env("KUBECONFIG", &path).env("TERM", "xterm"), "")
+    };
+    assert!(on_a_terminal(r#""$PLUGIN" status os"#).is_err());
+    let coloured = on_a_terminal(r#""$PLUGIN" status os --context ours"#).unwrap();
+    assert!(coloured.contains("\u{1b}[32mdone"), "{coloured:?}");
+    let plain = on_a_terminal(r#"NO_COLOR=1 "$PLUGIN" status os --context ours"#).unwrap();
+    assert!(plain.contains("done") && !plain.contains('\u{1b}'), "{plain:?}");
+}
+
+#[tokio::test]
 async fn watching_ends_with_a_code_for_time_out_failure_and_completion() {
     let bed = Testbed::running(&["a", "b"], Upgrading).await;
     bed.add_plan("os", json!({})).await;
