@@ -1,28 +1,25 @@
-//! A node's labels, packed into two allocations because thousands of nodes are held at once.
+//! A node's labels. Thousands of nodes have nearly the same ones, so each text is held once: that
+//! saves memory, and a walk over all nodes finds the texts in the processor's cache.
 
 use std::collections::BTreeMap;
 
+use internment::ArcIntern;
+
 use crate::api::keys;
+
+type Text = ArcIntern<String>;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Labels {
-    text: Box<str>,
-    /// For each label, where in `text` its key starts, its value starts and its value ends.
-    spans: Box<[[u32; 3]]>,
-    /// Each pass asks these two of every node, and reading `text` is a cache miss.
+    pairs: Box<[(Text, Text)]>,
+    /// Each pass asks these two of every node, and reading `pairs` is a cache miss.
     has_hostname: bool,
     is_windows: bool,
 }
 
 impl Labels {
     pub fn get(&self, key: &str) -> Option<&str> {
-        // Most keys differ in length, which is seen without touching the text.
-        let mut spans = self.spans.iter().map(|span| span.map(|at| at as usize));
-        let [_, middle, end] = spans.find(|&[start, middle, _]| {
-            middle - start == key.len()
-                && self.text.as_bytes().get(start..middle) == Some(key.as_bytes())
-        })?;
-        self.text.get(middle..end)
+        self.pairs.iter().find(|(held, _)| held.as_str() == key).map(|(_, value)| value.as_str())
     }
 
     pub fn has_hostname(&self) -> bool {
@@ -36,16 +33,8 @@ impl Labels {
 
 impl<'a> FromIterator<(&'a str, &'a str)> for Labels {
     fn from_iter<I: IntoIterator<Item = (&'a str, &'a str)>>(pairs: I) -> Self {
-        let mut text = String::new();
-        let mut append = |part: &str| {
-            text.push_str(part);
-            text.len() as u32
-        };
-        let spans = pairs
-            .into_iter()
-            .map(|(key, value)| [append(""), append(key), append(value)])
-            .collect();
-        let labels = Self { text: text.as_str().into(), spans, ..Self::default() };
+        let share = |(key, value)| (Text::from_ref(key), Text::from_ref(value));
+        let labels = Self { pairs: pairs.into_iter().map(share).collect(), ..Self::default() };
         Self {
             has_hostname: labels.get(keys::HOSTNAME).is_some(),
             is_windows: labels.get(keys::OS) == Some("windows"),
