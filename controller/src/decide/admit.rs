@@ -160,29 +160,24 @@ fn queue<'a>(
 ) -> Vec<(usize, &'a Node)> {
     let paused = rollout.open_jobs.iter().filter(|job| job.state == JobState::Paused);
     let paused: BTreeSet<&str> = paused.map(|job| job.node.as_str()).collect();
-    let mut tiers: [Vec<(usize, &Node)>; 4] = Default::default();
+    let zoned = budgets.iter().find(|budget| budget.has_zones());
+    let mut tiers: BTreeMap<_, Vec<(usize, &Node)>> = BTreeMap::new();
     // In the same order, so one walk finds each.
     let mut originals = rollout.context.snapshot.nodes.values();
     for (index, report) in
         nodes.iter().enumerate().filter(|(_, report)| report.state == NodeState::Queued)
     {
         let name = report.node.name.as_str();
+        let Some(node) = originals.find(|node| Arc::ptr_eq(node, &report.node)) else { break };
         let tier = match report.holds_slot {
-            true => 0,
-            false if listed.contains(name) => 1,
-            false if paused.contains(name) => 2,
-            false => 3,
+            true => (0, None),
+            false if listed.contains(name) => (1, None),
+            false if paused.contains(name) => (2, None),
+            false => (3, zoned.and_then(|budget| budget.zone(node))),
         };
-        tiers[tier].extend(
-            originals
-                .find(|node| Arc::ptr_eq(node, &report.node))
-                .map(|node| (index, node.as_ref())),
-        );
+        tiers.entry(tier).or_default().push((index, node));
     }
-    if let Some(budget) = budgets.iter().find(|budget| budget.has_zones()) {
-        tiers[3].sort_by_cached_key(|(_, node)| budget.zone(node));
-    }
-    tiers.concat()
+    tiers.into_values().flatten().collect()
 }
 
 struct Start {

@@ -31,6 +31,9 @@ const LONGEST_SLEEP: Duration = Duration::from_secs(30);
 /// A flood of updates must not put off the next decision for ever.
 const MOST_UPDATES_PER_PASS: usize = 2000;
 const LONGEST_BATCH: Duration = Duration::from_millis(250);
+/// The next node needs the answer of checks that were just restarted, which brings a pass of its
+/// own. A pass before that would mostly be in its way.
+const CHECKS_HEAD_START: Duration = Duration::from_millis(50);
 
 pub(super) struct Controller {
     settings: Settings,
@@ -167,7 +170,8 @@ impl Controller {
         let outcomes: Vec<_> =
             performing.buffer_unordered(self.plans_at_once.get()).collect().await;
         self.snapshot = snapshot.into_inner();
-        let spent = decision.plans.iter().flat_map(|plan| plan.spent_checks.clone()).collect();
+        let spent: BTreeSet<_> =
+            decision.plans.iter().flat_map(|plan| plan.spent_checks.clone()).collect();
         // A soak must know afterwards whether a check failed while its policy was out of sight.
         if self.snapshot.policies_unreadable.is_none() {
             self.probers.follow(&decision.checks, &spent, &mut self.snapshot);
@@ -184,11 +188,15 @@ impl Controller {
         let until_wake = decision
             .wake
             .map_or(LONGEST_SLEEP, |at| (at - Utc::now()).to_std().unwrap_or_default());
-        let pause = if progressed { Duration::ZERO } else { until_wake.min(LONGEST_SLEEP) };
+        let longest = match progressed {
+            true if spent.is_empty() => Duration::ZERO,
+            true => CHECKS_HEAD_START,
+            false => LONGEST_SLEEP,
+        };
         self.setbacks
             .values()
             .map(|setback| setback.retry_at)
-            .fold(Instant::now() + pause, Instant::min)
+            .fold(Instant::now() + until_wake.min(longest), Instant::min)
     }
 
     /// A policy's status only informs, so a failure here holds up nothing.
