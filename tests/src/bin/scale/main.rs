@@ -53,13 +53,14 @@ async fn measure(size: usize, with_policy: bool) -> Result<()> {
         ("CONTROLLER_POLICIES", &policies),
     ];
     bed.start_controller(&settings).await;
-    bed.until_plans_are_served().await;
+    until_ready(&mut bed).await?;
     let controller = bed.controller().process.id();
 
     // Both Plans stay in place, so each measure includes the cost of looking at every Node.
-    bed.add_plan("whole", json!({"concurrency": 0})).await;
+    bed.add_plan("whole", json!({"concurrency": 0, "version": "v1.34.4"})).await;
     let since = Utc::now();
-    bed.add_plan("serial", json!({"nodeSelector": {"matchLabels": {"canary": "true"}}})).await;
+    let canaries = json!({"matchLabels": {"canary": "true"}});
+    bed.add_plan("serial", json!({"nodeSelector": canaries, "version": "v1.34.4"})).await;
     until_complete(&bed, "serial").await?;
     let (hand_over, writing) = gauges::hand_overs(&bed.plane.audited_requests()?)?;
     println!(
@@ -78,7 +79,7 @@ async fn measure(size: usize, with_policy: bool) -> Result<()> {
     );
 
     let (since, cpu) = (Utc::now(), gauges::cpu_time(controller)?);
-    bed.edit_plan("whole", json!({"concurrency": 50, "version": "v2"})).await;
+    bed.edit_plan("whole", json!({"concurrency": 50, "version": "v1.34.5"})).await;
     while bed.kubelets.history().upgrades.len() < size + HAND_OVERS {
         bed.controller().process.ensure_running()?;
         ensure!((Utc::now() - since).num_minutes() < 60, "the rollout is stuck");
@@ -99,14 +100,10 @@ async fn measure(size: usize, with_policy: bool) -> Result<()> {
     println!("  peak memory:  {:.1} MiB", gauges::peak_memory_mib(controller)?);
 
     bed.start_controller(&settings[1..]).await;
-    let restarted = bed.controller();
-    tidegate_tests::eventually("the restart", async || {
-        Ok(restarted.get("/readyz").await?.status().is_success().then_some(()))
-    })
-    .await?;
+    until_ready(&mut bed).await?;
     println!(
         "  peak memory of a restart among the finished Jobs:  {:.1} MiB",
-        gauges::peak_memory_mib(restarted.process.id())?
+        gauges::peak_memory_mib(bed.controller().process.id())?
     );
     Ok(())
 }
@@ -115,13 +112,21 @@ async fn measure(size: usize, with_policy: bool) -> Result<()> {
 fn policy(node: &str) -> Value {
     let resource = json!({"apiVersion": "v1", "kind": "Node", "name": node});
     json!({
-    "budget": {"maxUnavailable": "10%"},
-    "steps": [{"nodes": 1}, {"nodes": "25%"}],
-    "health": [{"name": "first", "resource": resource, "expr": "has(object.status)"}],
-    "windows": [{"start": "0:00", "duration": "48h"}],
-    "freezes": [{"from": "2020-01-01", "to": "2020-01-02"}],
-    "retry": {"attempts": 1},
+        "budget": {"maxUnavailable": "10%", "topologyKey": "topology.kubernetes.io/zone"},
+        "steps": [{"nodes": 1}, {"nodes": "25%"}],
+        "health": [{"name": "first", "resource": resource, "expr": "has(object.status)"}],
+        "windows": [{"start": "0:00", "duration": "48h"}],
+        "freezes": [{"from": "2020-01-01", "to": "2020-01-02"}],
+        "kubernetesSkew": {"plans": ["serial", "whole"]},
+        "retry": {"attempts": 1},
     })
+}
+
+/// The first listing of the Nodes is then over, and does not count as a rollout's requests.
+async fn until_ready(bed: &mut Testbed) -> Result<()> {
+    let is_ready =
+        async || Ok(bed.controller().get("/readyz").await?.status().is_success().then_some(()));
+    tidegate_tests::eventually("the controller", is_ready).await
 }
 
 async fn until_complete(bed: &Testbed, plan: &str) -> Result<()> {
